@@ -1,0 +1,116 @@
+//! Checkpoints, and removing the log that the table no longer wants kept. No commit depends on either.
+
+use std::num::NonZero;
+use std::sync::Arc;
+use std::time::Duration;
+
+use delta_kernel::log_segment::LogSegment;
+use delta_kernel::path::ParsedLogPath;
+use delta_kernel::table_properties::TableProperties;
+use delta_kernel::{Engine, Version};
+use duly::Failure;
+
+use super::head::{self, Head};
+use crate::runtime::{Task, join, spawn};
+use crate::storage::Storage;
+
+const INTERVAL: u64 = 100;
+const RETENTION: Duration = Duration::from_secs(30 * 24 * 3600);
+
+#[derive(Default)]
+pub(super) struct Upkeep {
+    /// It gives a fresh listing, of the table with that id.
+    task: Option<Task<(LogSegment, String)>>,
+    /// After a failure.
+    not_before: Version,
+}
+
+impl Upkeep {
+    /// Starts what is due after a commit of ours, and takes in what has ended.
+    pub(super) fn after_commit(&mut self, storage: &Arc<Storage>, head: &mut Head) {
+        if self.task.as_ref().is_some_and(Task::is_finished) {
+            self.finish(storage, head);
+        }
+        // Of several writers, the one whose version is round has the turn. The others only look for its
+        // checkpoint, and step in if there is none.
+        let interval = interval(head);
+        let has_turn = head.version().is_multiple_of(interval);
+        if self.task.is_none() && head.version() >= self.not_before && (has_turn || is_overdue(head)) {
+            self.start(storage, if has_turn { 0 } else { interval });
+        }
+    }
+
+    /// Makes up for runs that were too short to finish a checkpoint.
+    pub(super) fn catch_up(&mut self, storage: &Arc<Storage>, head: &mut Head) {
+        if is_overdue(head) {
+            self.start(storage, 0);
+            self.finish(storage, head);
+        }
+    }
+
+    /// Writes a checkpoint if more than `commits` follow the last.
+    fn start(&mut self, storage: &Arc<Storage>, commits: u64) {
+        let storage = storage.clone();
+        self.task = Some(spawn(move || {
+            let mut snapshot = head::list(&storage)?;
+            if since_checkpoint(snapshot.log_segment()) > commits {
+                snapshot = snapshot.checkpoint(&storage.engine, None)?.1;
+                if let Err(failure) = clean(&storage, snapshot.table_properties()) {
+                    tracing::warn!("cannot remove the expired log of table {storage}: {failure}");
+                }
+            }
+            Ok((snapshot.log_segment().clone(), snapshot.table_configuration().metadata().id().into()))
+        }));
+    }
+
+    fn finish(&mut self, storage: &Storage, head: &mut Head) {
+        match self.task.take().map(join) {
+            Some(Ok((listed, id))) if id == head.definition.metadata().id() => head.rebase(listed),
+            Some(Err(failure)) => {
+                tracing::warn!("cannot checkpoint table {storage}, so it opens more slowly: {failure}");
+                self.not_before = head.version() + interval(head);
+            }
+            _ => {}
+        }
+    }
+}
+
+fn interval(head: &Head) -> u64 {
+    head.definition.table_properties().checkpoint_interval.map_or(INTERVAL, NonZero::get)
+}
+
+fn is_overdue(head: &Head) -> bool {
+    since_checkpoint(&head.segment) >= interval(head).saturating_mul(2)
+}
+
+fn since_checkpoint(segment: &LogSegment) -> u64 {
+    segment.end_version - segment.checkpoint_version.unwrap_or(0)
+}
+
+/// Removes, oldest first, all before the newest checkpoint that has outlived the retention.
+fn clean(storage: &Storage, properties: &TableProperties) -> Result<(), Failure> {
+    if properties.enable_expired_log_cleanup == Some(false) {
+        return Ok(());
+    }
+    let retention = properties.log_retention_duration.unwrap_or(RETENTION).as_millis();
+    let cutoff =
+        jiff::Timestamp::now().as_millisecond().saturating_sub(retention.try_into().unwrap_or(i64::MAX));
+    let log = storage.root.join("_delta_log/")?;
+    let mut expired = Vec::<ParsedLogPath>::new();
+    for file in storage.engine.storage_handler().list_from(&log)? {
+        let Some(file) = ParsedLogPath::try_from(file?)? else { continue };
+        if file.location.last_modified > cutoff {
+            break;
+        }
+        // One in several parts may be incomplete.
+        if file.filename.ends_with(".checkpoint.parquet") {
+            for old in expired.extract_if(.., |old| old.version < file.version) {
+                storage.delete(&storage.path(old.location.location.as_str())?)?;
+            }
+        }
+        if !file.is_unknown() && log.join(&file.filename)? == file.location.location {
+            expired.push(file);
+        }
+    }
+    Ok(())
+}

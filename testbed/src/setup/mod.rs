@@ -1,0 +1,27 @@
+//! Gets the programs and jars that tests need. What is not installed system-wide goes in `target/testbed`.
+
+mod cache;
+mod command;
+mod debian;
+mod java_project;
+mod jdk;
+mod minio;
+mod postgres;
+mod program;
+mod python;
+
+pub use cache::{cached, workspace};
+pub use command::{output, run};
+pub use java_project::JavaProject;
+pub(crate) use java_project::maven;
+pub use jdk::Jdk;
+pub(crate) use minio::minio;
+pub(crate) use postgres::pgbouncer;
+pub use postgres::{postgres_program, prepare_postgres};
+pub use program::{find_program, require_program};
+pub use python::python_with;
+
+/// Gets Kafka's jars and compiles `testbed/java`, unless that has been done.
+pub fn prepare_kafka() -> anyhow::Result<()> {
+    crate::jvm::project().map(drop)
+}
