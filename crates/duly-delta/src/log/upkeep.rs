@@ -2,7 +2,7 @@
 
 use std::num::NonZero;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use delta_kernel::log_segment::LogSegment;
 use delta_kernel::path::ParsedLogPath;
@@ -15,7 +15,9 @@ use crate::runtime::{Task, join, spawn};
 use crate::storage::Storage;
 
 const INTERVAL: u64 = 100;
-const RETENTION: Duration = Duration::from_secs(30 * 24 * 3600);
+const RETENTION: Duration = Duration::from_hours(30 * 24);
+/// How long cleaning may delay a start. The next checkpoint removes the rest.
+const START_DELAY: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
 pub(super) struct Upkeep {
@@ -36,28 +38,28 @@ impl Upkeep {
         let interval = interval(head);
         let has_turn = head.version().is_multiple_of(interval);
         if self.task.is_none() && head.version() >= self.not_before && (has_turn || is_overdue(head)) {
-            self.start(storage, if has_turn { 0 } else { interval });
+            self.start(storage, if has_turn { 0 } else { interval }, Duration::MAX);
         }
     }
 
-    /// Makes up for runs that were too short to finish a checkpoint.
+    /// Makes up for runs that ended before their checkpoint did, or before the cleaning that follows it.
     pub(super) fn catch_up(&mut self, storage: &Arc<Storage>, head: &mut Head) {
         if is_overdue(head) {
-            self.start(storage, 0);
+            self.start(storage, 0, START_DELAY);
             self.finish(storage, head);
+        } else if head.segment.checkpoint_version.is_some() {
+            clean(storage, head.definition.table_properties(), START_DELAY);
         }
     }
 
-    /// Writes a checkpoint if more than `commits` follow the last.
-    fn start(&mut self, storage: &Arc<Storage>, commits: u64) {
+    /// Writes a checkpoint if more than `commits` follow the last, and then cleans for up to `patience`.
+    fn start(&mut self, storage: &Arc<Storage>, commits: u64, patience: Duration) {
         let storage = storage.clone();
         self.task = Some(spawn(move || {
             let mut snapshot = head::list(&storage)?;
             if since_checkpoint(snapshot.log_segment()) > commits {
                 snapshot = snapshot.checkpoint(&storage.engine, None)?.1;
-                if let Err(failure) = clean(&storage, snapshot.table_properties()) {
-                    tracing::warn!("cannot remove the expired log of table {storage}: {failure}");
-                }
+                clean(&storage, snapshot.table_properties(), patience);
             }
             Ok((snapshot.log_segment().clone(), snapshot.table_configuration().metadata().id().into()))
         }));
@@ -87,14 +89,19 @@ fn since_checkpoint(segment: &LogSegment) -> u64 {
     segment.end_version - segment.checkpoint_version.unwrap_or(0)
 }
 
-/// Removes, oldest first, all before the newest checkpoint that has outlived the retention.
-fn clean(storage: &Storage, properties: &TableProperties) -> Result<(), Failure> {
-    if properties.enable_expired_log_cleanup == Some(false) {
-        return Ok(());
+fn clean(storage: &Storage, properties: &TableProperties, patience: Duration) {
+    let retention = properties.log_retention_duration.unwrap_or(RETENTION);
+    if properties.enable_expired_log_cleanup != Some(false)
+        && let Err(failure) = remove_expired(storage, retention, patience)
+    {
+        tracing::warn!("cannot remove the expired log of table {storage}: {failure}");
     }
-    let retention = properties.log_retention_duration.unwrap_or(RETENTION).as_millis();
-    let cutoff =
-        jiff::Timestamp::now().as_millisecond().saturating_sub(retention.try_into().unwrap_or(i64::MAX));
+}
+
+/// Removes, oldest first, all before the newest checkpoint that has outlived the retention.
+fn remove_expired(storage: &Storage, retention: Duration, patience: Duration) -> Result<(), Failure> {
+    let (start, retention) = (Instant::now(), retention.as_millis().try_into().unwrap_or(i64::MAX));
+    let cutoff = jiff::Timestamp::now().as_millisecond().saturating_sub(retention);
     let log = storage.root.join("_delta_log/")?;
     let mut expired = Vec::<ParsedLogPath>::new();
     for file in storage.engine.storage_handler().list_from(&log)? {
@@ -105,6 +112,9 @@ fn clean(storage: &Storage, properties: &TableProperties) -> Result<(), Failure>
         // One in several parts may be incomplete.
         if file.filename.ends_with(".checkpoint.parquet") {
             for old in expired.extract_if(.., |old| old.version < file.version) {
+                if start.elapsed() > patience {
+                    return Ok(());
+                }
                 storage.delete(&storage.path(old.location.location.as_str())?)?;
             }
         }

@@ -80,6 +80,21 @@ fn short_runs_checkpoint_too_and_the_expired_log_is_removed_but_no_progress() {
     assert_ids(&lake, 4);
 }
 
+#[test]
+fn a_log_that_was_left_behind_a_checkpoint_is_removed_at_the_next_start() {
+    let (lake, feed) = (Lake::local(), Feed::new());
+    lake.create(&[field("id", "long")], json!({"delta.logRetentionDuration": "interval 0 seconds"}));
+    feed.produce(ids(0..1));
+    feed.load(&lake, "-e").run().success();
+    lake.ask(&["checkpoint", "0"]);
+    let first = lake.directory.join("_delta_log/00000000000000000001.json");
+    assert!(first.exists());
+    feed.produce(ids(1..2));
+    feed.load(&lake, "-e").run().success();
+    assert!(!first.exists());
+    assert_ids(&lake, 2);
+}
+
 /// A null takes as much room as a value until it is encoded.
 #[test]
 fn memory_is_bounded_however_many_columns_are_empty() {
