@@ -1,12 +1,13 @@
 //! The stored form of [`Progress`]: `duly1;NEXT;FINISHED;NOTES[;WINDOW][@LOG]`, as docs/formats.md describes it.
 
-use std::fmt::Write;
-use std::ops::Range;
+mod finished;
 
+use std::fmt::Write;
+
+pub(crate) use self::finished::fits;
 use crate::{Kind, Note, Offset, Progress, StageId};
 
 const VERSION: &str = "duly1";
-const DIGITS: &[u8; 64] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_";
 /// A note's code, by stage.
 const KINDS: [(Kind, [&str; 2]); 4] = [
     (Kind::Transient, ["t", "T"]),
@@ -18,18 +19,6 @@ const KINDS: [(Kind, [&str; 2]); 4] = [
 /// The most notes that are stored.
 pub(crate) const NOTES: usize = 8;
 
-/// Room that [`fits`] leaves for everything but the finished offsets.
-const HEAD: u64 = 48;
-
-/// Whether any way of finishing some of `open` records, which lie within `span` offsets of which
-/// all others are finished, can be described in `room` characters.
-pub(crate) fn fits(open: u64, span: u64, room: usize) -> bool {
-    let room = (room as u64 - room as u64 / 32).saturating_sub(HEAD);
-    // Each open record adds at most one digit of gap and one length. Lengths cost the most when equal.
-    let runs = || open * (11 + u64::from((span / open + 1).ilog2())) / 5;
-    open <= 1 || span / 6 < room || runs() < room
-}
-
 impl Progress {
     /// The text to store, in at most `room` characters.
     ///
@@ -38,7 +27,7 @@ impl Progress {
     pub fn encode(&self, room: usize) -> String {
         let mut text = format!("{VERSION};{};", self.next);
         let Some(left) = room.checked_sub(text.len() + 1) else { return String::new() };
-        text += &self.encode_finished(left);
+        text += &finished::encode(self, left);
         text.push(';');
         for (index, note) in self.notes.iter().enumerate() {
             let codes = KINDS.iter().find(|(kind, _)| *kind == note.kind);
@@ -82,51 +71,6 @@ impl Progress {
         let text = str::from_utf8(text).ok().filter(|text| parse(next, text).is_some())?;
         Some(text.split_once('@')?.1)
     }
-
-    fn encode_finished(&self, room: usize) -> String {
-        let Some(last) = self.finished.last().filter(|_| room > 1) else { return String::new() };
-        let (runs, reach) = runs(self.next, &self.finished, room);
-        let bits_end = last.end.min(self.next.saturating_add((room.min(1 << 30) as Offset - 1) * 6));
-        let bits_len = 1 + (bits_end - self.next + 5) as usize / 6;
-        if bits_end > reach || (bits_end == reach && bits_len < runs.len()) {
-            bits(self.next..bits_end, &self.finished)
-        } else {
-            runs
-        }
-    }
-}
-
-/// As many ranges as fit, each as a gap and a length, and the offset that they reach.
-fn runs(next: Offset, finished: &[Range<Offset>], room: usize) -> (String, Offset) {
-    let (mut text, mut reach) = (String::from("r"), next);
-    for range in finished {
-        let before = text.len();
-        push_number(&mut text, range.start - reach);
-        push_number(&mut text, range.end - range.start);
-        if text.len() > room {
-            text.truncate(before);
-            break;
-        }
-        reach = range.end;
-    }
-    (text, reach)
-}
-
-fn push_number(text: &mut String, mut number: Offset) {
-    while number >= 32 {
-        text.push(DIGITS[32 + (number % 32) as usize].into());
-        number /= 32;
-    }
-    text.push(DIGITS[number as usize].into());
-}
-
-fn bits(span: Range<Offset>, finished: &[Range<Offset>]) -> String {
-    let mut values = vec![0; (span.end - span.start + 5) as usize / 6];
-    for offset in finished.iter().flat_map(|range| range.start..range.end.min(span.end)) {
-        let bit = (offset - span.start) as usize;
-        values[bit / 6] |= 1 << (bit % 6);
-    }
-    std::iter::once('b').chain(values.into_iter().map(|value: usize| DIGITS[value].into())).collect()
 }
 
 fn parse(next: Offset, text: &str) -> Option<Progress> {
@@ -141,15 +85,7 @@ fn parse(next: Offset, text: &str) -> Option<Progress> {
         return None;
     }
     let mut progress = Progress::at(next);
-    if let Some((form, digits)) = finished.as_bytes().split_first() {
-        let value = |digit| DIGITS.iter().position(|known| known == digit).map(|value| value as Offset);
-        let values = digits.iter().map(value).collect::<Option<Vec<_>>>()?;
-        match form {
-            b'r' => parse_runs(&mut progress, &values)?,
-            b'b' => parse_bits(&mut progress, &values)?,
-            _ => return None,
-        }
-    }
+    finished::parse(&mut progress, finished)?;
     for note in notes.split_terminator(',') {
         let fields: Vec<_> = note.split('.').collect();
         let [above, attempts, code] = fields[..] else { return None };
@@ -159,28 +95,4 @@ fn parse(next: Offset, text: &str) -> Option<Progress> {
         progress.note(Note { offset, attempts: attempts.parse().ok()?, kind, stage });
     }
     (progress.next == next).then_some(progress)
-}
-
-fn parse_runs(progress: &mut Progress, values: &[Offset]) -> Option<()> {
-    let number = |digits: &[Offset]| {
-        let fold = |sum: Offset, digit: &Offset| sum.checked_mul(32)?.checked_add(digit % 32);
-        digits.last().filter(|last| **last < 32).and(digits.iter().rev().try_fold(0, fold))
-    };
-    let mut numbers = values.split_inclusive(|value| *value < 32).map(number);
-    let mut reach = progress.next;
-    while let Some(gap) = numbers.next() {
-        let start = reach.checked_add(gap?)?;
-        reach = start.checked_add(numbers.next()??)?;
-        progress.push(start..reach);
-    }
-    Some(())
-}
-
-fn parse_bits(progress: &mut Progress, values: &[Offset]) -> Option<()> {
-    let next = progress.next;
-    for bit in (0..values.len() * 6).filter(|bit| values[bit / 6] >> (bit % 6) & 1 == 1) {
-        let end = next.checked_add(bit as Offset + 1)?;
-        progress.push(end - 1..end);
-    }
-    Some(())
 }

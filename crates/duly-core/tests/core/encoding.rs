@@ -21,7 +21,8 @@ fn the_format_is_pinned() {
     let examples = [
         (progress(0, &[]), "duly1;0;;"),
         (progress(42, &[(43, 143), (1000, 1001)]), "duly1;42;rBkD5aB;"),
-        (progress(42, &[(43, 44), (45, 46), (47, 50)]), "duly1;42;bqD;"),
+        (progress(42, &[(43, 44), (45, 46), (47, 50)]), "duly1;42;cA1B;"),
+        (progress(42, &[(43, 55), (57, 66), (67, 80), (81, 90)]), "duly1;42;cDRoUL;"),
         (noted, "duly1;42;rBkD;0.3.t,108.1.P"),
     ];
     for (progress, text) in examples {
@@ -44,7 +45,11 @@ fn foreign_or_damaged_text_means_nothing_above() {
         "duly1;42;rBk;",
         "duly1;42;rB!;",
         "duly1;42;rAB;",
-        "duly1;42;bB;",
+        "duly1;42;c;",
+        "duly1;42;cA_;",
+        "duly1;42;cGB;",
+        "duly1;42;c_BAAAAAAAAAA;",
+        "duly1;42;c-DAAAAAAAAAA;",
         "duly1;42;rB______________B;",
         "duly1;42;rBB;0.1",
         "duly1;42;rBB;0.1.x",
@@ -65,7 +70,7 @@ fn the_farthest_offsets_do_not_overflow() {
     }
 }
 
-/// Short steps favour the bit form, and long ones the runs.
+/// Short steps favour the Rice codes, and long ones the runs.
 fn any_progress() -> impl Strategy<Value = Progress> {
     let steps = select(vec![2, 4, 100, 1_i64 << 40]).prop_flat_map(|most| vec((1..most, 1..most), 0..60));
     let kind = select(vec![Kind::Transient, Kind::Permanent, Kind::Unavailable, Kind::Fatal]);
@@ -100,9 +105,9 @@ fn fuzz_stored_text_reads_as_progress_that_reads_back() {
     const LAST: Offset = Offset::MAX - 7;
     let samples: [String; _] = [
         "duly1;42;rBkD5aB;0.3.t,108.1.P;7@log".into(),
-        "duly1;42;bqD-_;0.4294967295.U".into(),
+        "duly1;42;cCqD-_A;0.4294967295.U".into(),
         "duly1;42;;;42".into(),
-        format!("duly1;{LAST};bqA;2.1.f"),
+        format!("duly1;{LAST};cAVA;2.1.f"),
         format!("duly1;{LAST};rBG;"),
     ];
     fuzz(&samples, |text| {
@@ -174,7 +179,7 @@ proptest! {
     #[test]
     fn arbitrary_fields_leave_progress_well_formed(
         next in select(vec![0, 42, Offset::MAX - 3, Offset::MAX]),
-        form in select(vec!['r', 'b']),
+        form in select(vec!['r', 'c']),
         digits in vec(select(b"ABCfg_____".to_vec()), 0..40),
     ) {
         let text = format!("duly1;{next};{form}{};", String::from_utf8(digits).unwrap());

@@ -49,7 +49,7 @@ fn markers_above_a_waiting_record_take_no_room() {
     rig.done(&jobs[1..]);
     rig.handle(Event::End(p, 1 << 40));
     rig.wait(secs(1));
-    assert_eq!(rig.stored(p).encode(99), "duly1;0;bC;");
+    assert_eq!(rig.stored(p).encode(99), "duly1;0;rBB;");
 }
 
 #[test]
