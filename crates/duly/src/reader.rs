@@ -190,7 +190,7 @@ impl Reading {
             tokio::task::coop::consume_budget().await;
             if !records.is_empty() {
                 return Ok(Some(records));
-            } else if !more && !self.unread.is_empty() {
+            } else if !more && !self.unread.is_empty() && self.failure.is_none() {
                 let _ = tokio::time::timeout(HEARTBEAT, self.wake.notified()).await;
             }
         }

@@ -9,8 +9,7 @@ const KEY_CHARACTERS: usize = 80;
 
 pub(super) fn lines(status: &GroupStatus, rates: Option<&Rates>) -> Vec<String> {
     let GroupStatus { group, members, lag, partitions, .. } = status;
-    let plural = if *members == 1 { "" } else { "s" };
-    let mut lines = vec![format!("group {group}: {members} member{plural}, lag {lag}")];
+    let mut lines = vec![format!("group {group}: {}, lag {lag}", print::some(*members as u64, "member"))];
     if let Some(Rates { produced_per_second: input, consumed_per_second: output, sparkline, .. }) = rates {
         let outlook = match rates.and_then(|rates| rates.catch_up_seconds) {
             _ if *lag == 0 => "caught up".into(),
@@ -98,9 +97,10 @@ fn explain(standing: &Standing) -> Vec<String> {
 }
 
 fn failure(Failing { attempts, kind, in_sink, .. }: &Failing) -> String {
-    let (place, plural) = (if *in_sink { " in the sink" } else { "" }, if *attempts == 1 { "" } else { "s" });
+    let (place, attempts) =
+        (if *in_sink { " in the sink" } else { "" }, print::some((*attempts).into(), "attempt"));
     match kind {
         Kind::Unavailable => "the destination is unavailable".into(),
-        kind => format!("{attempts} attempt{plural}, {} failure{place}", format!("{kind:?}").to_lowercase()),
+        kind => format!("{attempts}, {} failure{place}", format!("{kind:?}").to_lowercase()),
     }
 }
