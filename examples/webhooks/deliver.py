@@ -21,7 +21,7 @@ from contextlib import closing
 from typing import Any
 from urllib.parse import urlsplit, urlunsplit
 
-Json = dict[str, Any]
+type Json = dict[str, Any]
 
 URL = urlsplit(os.environ.get("WEBHOOK_URL", ""))
 SECRET = os.environ.get("WEBHOOK_SECRET", "").encode()

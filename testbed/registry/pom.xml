@@ -1,5 +1,6 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- Packages Apicurio Registry, which speaks Confluent's API and whose jars are on Maven Central. -->
+<!-- Packages Apicurio Registry, which speaks Confluent's API and whose jars are on Maven Central.
+     Later releases need jars that are not there, so this one stays, with the libraries that it was built on. -->
 <project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
   <groupId>duly</groupId>

@@ -5,6 +5,7 @@
 mod admin;
 mod consumer;
 mod daemon;
+mod dead_letters;
 mod delta_rs;
 pub mod fuzz;
 mod jvm;
@@ -27,6 +28,7 @@ use rustix::time::{ClockId, clock_gettime};
 
 pub use admin::{create_topic, delete_records, delete_topic, group_lag};
 pub use consumer::{Consumed, JavaConsumer};
+pub use dead_letters::dead_letter_writers;
 pub use delta_rs::delta_rs;
 pub use jvm::java;
 pub use kafka::{Kafka, KafkaBuilder};

@@ -1,6 +1,7 @@
 //! A real Schema Registry on loopback, and Confluent's own serializers.
 
 use std::fs;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Result;
@@ -8,7 +9,7 @@ use anyhow::Result;
 use crate::daemon::{Daemon, serves};
 use crate::jvm::QUICK_START;
 use crate::must;
-use crate::setup::{self, Jdk};
+use crate::setup;
 
 /// Apicurio Registry, in memory. It has no references and no GUIDs. Dropping it kills it.
 #[derive(Debug)]
@@ -27,26 +28,33 @@ impl SchemaRegistry {
     }
 
     fn launch() -> Result<Self> {
-        let (jdk, source) = (Jdk::require()?, setup::workspace().join("testbed/registry"));
-        let built = setup::cached("registry", fs::read(source.join("pom.xml"))?, |dir| {
-            eprintln!("Getting Apicurio Registry");
-            fs::copy(source.join("pom.xml"), dir.join("pom.xml"))?;
-            setup::maven(&jdk, &dir.join("pom.xml"), |maven| {
-                maven.arg("--settings").arg(source.join("settings.xml")).arg("package")
-            })
-        })?;
         let mut daemon = Daemon::plain("Apicurio Registry")?;
-        let (port, jar) = (daemon.port, built.join("target/registry-0-runner.jar").display().to_string());
+        let (port, jar) = (daemon.port, jar()?.display().to_string());
         let address = ["-Dquarkus.http.host=127.0.0.1", &format!("-Dquarkus.http.port={port}"), "-jar", &jar];
         let is_ready = || serves(port, "/apis/ccompat/v6/subjects");
-        daemon.launch(&jdk.home.join("bin/java"), &[QUICK_START, &address].concat(), is_ready)?;
+        daemon.launch(Path::new("java"), &[QUICK_START, &address].concat(), is_ready)?;
         Ok(Self(daemon))
     }
+}
+
+pub(crate) fn jar() -> Result<PathBuf> {
+    let source = setup::workspace().join("testbed/registry");
+    let built = setup::cached("registry", fs::read(source.join("pom.xml"))?, |dir| {
+        eprintln!("Getting Apicurio Registry");
+        fs::copy(source.join("pom.xml"), dir.join("pom.xml"))?;
+        setup::maven(&dir.join("pom.xml"), |maven| {
+            maven.arg("--settings").arg(source.join("settings.xml")).arg("package")
+        })
+    })?;
+    Ok(built.join("target/registry-0-runner.jar"))
 }
 
 /// A Python that has Confluent's client with its serializers, and `protoc`.
 #[track_caller]
 pub fn confluent_python() -> Command {
-    let packages = ["confluent-kafka[avro,json,protobuf]==2.16.2", "grpcio-tools"];
-    Command::new(must(setup::python_with("confluent", &packages)))
+    Command::new(must(python()))
+}
+
+pub(crate) fn python() -> Result<PathBuf> {
+    setup::python_with("confluent", &["confluent-kafka[avro,json,protobuf]==2.17.0", "grpcio-tools==1.86.1"])
 }

@@ -15,10 +15,13 @@ const FLAGS: &[&str] = &["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xms512
 /// It exits when this process does, since its stdin then closes.
 static SPARK: LazyLock<Mutex<(ChildStdin, BufReader<ChildStdout>)>> = LazyLock::new(|| must(start()).into());
 
+pub(crate) fn project() -> Result<JavaProject> {
+    let dir = workspace().join("testbed/spark");
+    JavaProject::build("spark-sql", &dir.join("pom.xml"), &[dir])
+}
+
 fn start() -> Result<(ChildStdin, BufReader<ChildStdout>)> {
-    let sources = workspace().join("testbed/spark");
-    let project = JavaProject::build("spark-sql", &sources.join("pom.xml"), std::slice::from_ref(&sources))?;
-    let mut java = project.command(FLAGS, "SparkSql");
+    let mut java = project()?.command(FLAGS, "SparkSql");
     java.env("SPARK_LOCAL_IP", "127.0.0.1").current_dir(workspace().join("target/testbed"));
     let mut process = java.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
     let (input, output) = process.stdin.take().zip(process.stdout.take()).context("its streams are piped")?;
@@ -43,5 +46,5 @@ fn run(sql: &str) -> Result<String> {
             _ => bail!("Spark printed {line:?}"),
         }
     }
-    bail!("Spark has exited; it needs Java 17 or 21")
+    bail!("Spark has exited")
 }

@@ -49,9 +49,7 @@ fn files(dir: &Path, extension: &str) -> Result<Vec<PathBuf>> {
     Ok(found)
 }
 
+/// Pinned, since a new release brings new rules.
 fn python_tool(name: &str) -> Result<PathBuf> {
-    if let Some(path) = setup::find_program(name) {
-        return Ok(path);
-    }
-    Ok(setup::python_with(name, &[name])?.with_file_name(name))
+    Ok(setup::python_with("linters", &["ruff==0.17.9", "mypy==2.5.0"])?.with_file_name(name))
 }

@@ -1,6 +1,5 @@
 //! `cargo xtask test`.
 
-use std::env;
 use std::ffi::OsString;
 
 use anyhow::Result;
@@ -9,10 +8,7 @@ use testbed::{BROKERS_VARIABLE, Kafka, setup};
 use crate::chaos;
 
 pub(crate) fn run(args: &[OsString]) -> Result<()> {
-    let python = setup::require_program("python3", "python3")?;
-    let mut path: Vec<_> = env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect();
-    path.extend(python.parent().map(Into::into));
-    setup::prepare_postgres()?;
+    if args.is_empty() { setup::prepare_all() } else { setup::prepare_postgres() }?;
 
     // Ctrl-C needs no handler: the broker stops by itself when this process dies.
     let mut kafka = Kafka::builder().start()?;
@@ -22,7 +18,7 @@ pub(crate) fn run(args: &[OsString]) -> Result<()> {
     if !names_a_package(args) {
         cargo.arg("--workspace");
     }
-    cargo.args(args).env(BROKERS_VARIABLE, kafka.brokers()).env("PATH", env::join_paths(path)?);
+    cargo.args(args).env(BROKERS_VARIABLE, kafka.brokers());
     let outcome = setup::run(&mut cargo);
     kafka.check().and(outcome)?;
     drop(kafka);

@@ -17,7 +17,7 @@ final class JdbcDriver {
     public static void main(String[] args) throws Exception {
         var run = Run.parse(args);
         var loop = new Thread(() -> load(run));
-        loop.setUncaughtExceptionHandler((thread, error) -> {
+        loop.setUncaughtExceptionHandler((_, error) -> {
             error.printStackTrace();
             Runtime.getRuntime().halt(1);
         });

@@ -1,14 +1,13 @@
-import com.fasterxml.jackson.databind.ObjectMapper;
-import com.fasterxml.jackson.databind.ObjectReader;
-import com.fasterxml.jackson.databind.PropertyNamingStrategies;
-import java.io.IOException;
-import java.io.UncheckedIOException;
 import java.nio.ByteBuffer;
+import tools.jackson.databind.ObjectReader;
+import tools.jackson.databind.PropertyNamingStrategies;
+import tools.jackson.databind.json.JsonMapper;
 
 /** An order. Jackson fills fields faster than it calls a record's constructor. */
 final class Purchase {
-    private static final ObjectReader READER = new ObjectMapper()
-            .setPropertyNamingStrategy(PropertyNamingStrategies.SNAKE_CASE)
+    private static final ObjectReader READER = JsonMapper.builder()
+            .propertyNamingStrategy(PropertyNamingStrategies.SNAKE_CASE)
+            .build()
             .readerFor(Purchase.class);
 
     public long orderId;
@@ -24,10 +23,6 @@ final class Purchase {
     public String note;
 
     static Purchase decode(ByteBuffer json) {
-        try {
-            return READER.readValue(json.array(), json.arrayOffset() + json.position(), json.remaining());
-        } catch (IOException malformed) {
-            throw new UncheckedIOException(malformed);
-        }
+        return READER.readValue(json.array(), json.arrayOffset() + json.position(), json.remaining());
     }
 }

@@ -8,7 +8,6 @@
   <packaging>pom</packaging>
 
   <properties>
-    <java.newest>21</java.newest>
     <java.flags>
       --add-opens=java.base/java.lang.invoke=ALL-UNNAMED
       --add-opens=java.base/java.nio=ALL-UNNAMED
@@ -21,17 +20,22 @@
     <dependency>
       <groupId>org.apache.spark</groupId>
       <artifactId>spark-sql_2.13</artifactId>
-      <version>4.0.5</version>
+      <version>4.3.0</version>
     </dependency>
     <dependency>
       <groupId>io.delta</groupId>
-      <artifactId>delta-spark_2.13</artifactId>
-      <version>4.0.1</version>
+      <artifactId>delta-spark_4.3_2.13</artifactId>
+      <version>4.5.0</version>
     </dependency>
     <dependency>
       <groupId>org.apache.spark</groupId>
       <artifactId>spark-sql-kafka-0-10_2.13</artifactId>
-      <version>4.0.5</version>
+      <version>4.3.0</version>
+    </dependency>
+    <dependency>
+      <groupId>tools.jackson.core</groupId>
+      <artifactId>jackson-databind</artifactId>
+      <version>3.3.0</version>
     </dependency>
   </dependencies>
 </project>

@@ -66,7 +66,7 @@ pub(crate) fn position(text: &str) -> Result<Position, String> {
             back.parse().ok().map(Position::Last).or_else(|| duration(back).ok().map(ago).map(Position::Time))
         }
         (_, None) => {
-            let time = || text.parse::<jiff::Timestamp>().ok().map(|time| Position::Time(time.into()));
+            let time = || text.parse::<jiff::Timestamp>().ok()?.try_into().ok().map(Position::Time);
             text.parse().ok().map(Position::Offset).or_else(time)
         }
     };

@@ -55,7 +55,7 @@ impl Buffer {
     fn reserve(&self, bytes: usize) -> Result<(), Error> {
         let grow = |used| (used == 0 || used + bytes <= self.limit).then_some(used + bytes);
         let full = |_| Error::new(ErrorKind::QueueFull, "the producer's buffer is full");
-        self.used.fetch_update(SeqCst, SeqCst, grow).map(drop).map_err(full)
+        self.used.try_update(SeqCst, SeqCst, grow).map(drop).map_err(full)
     }
 
     fn release(&self, bytes: usize) {

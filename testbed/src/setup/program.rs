@@ -18,20 +18,14 @@ pub fn require_program(name: &str, package: &str) -> Result<PathBuf> {
     if let Some(path) = find_program(name) {
         return Ok(path);
     }
-    let root = debian::private_root();
-    let unpacked = root.join("usr/bin").join(name);
-    // Maven's package leaves its entry in /usr/bin to an install script.
-    let candidates = [unpacked, root.join("usr/share").join(package).join("bin").join(name)];
-    let find_unpacked = || candidates.iter().find(|path| path.is_file());
-    if find_unpacked().is_none() {
+    let unpacked = debian::private_root().join("usr/bin").join(name);
+    if !unpacked.is_file() {
         debian::install(package, name)?;
     }
-    match find_unpacked() {
-        Some(program) => launcher(program),
-        None => {
-            find_program(name).with_context(|| format!("{package} is installed, but {name} is not on PATH"))
-        }
+    if unpacked.is_file() {
+        return launcher(&unpacked);
     }
+    find_program(name).with_context(|| format!("{package} is installed, but {name} is not on PATH"))
 }
 
 /// A script that runs an unpacked program, which has to be told where its libraries are.

@@ -5,14 +5,14 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 
-use super::{cached, output, require_program};
+use super::toolchain::PYTHON;
+use super::{cached, output};
 
 /// The interpreter of a virtual environment that has these packages.
 pub fn python_with(name: &str, packages: &[&str]) -> Result<PathBuf> {
-    let python = require_program("python3", "python3")?;
-    let venv = cached(name, (&python, packages), |venv| {
+    let venv = cached(name, (PYTHON.oldest, packages), |venv| {
         eprintln!("Getting {}", packages.join(", "));
-        output(Command::new(&python).args(["-m", "venv"]).arg(venv))
+        output(Command::new(PYTHON.require()?).args(["-m", "venv"]).arg(venv))
             .with_context(|| format!("cannot get {name}: install python3-venv"))?;
         output(Command::new(venv.join("bin/pip")).arg("install").args(packages)).map(drop)
     })?;

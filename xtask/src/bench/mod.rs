@@ -109,8 +109,7 @@ fn compare(options: &Options, cases: Vec<&'static Case>, brokers: &str) -> Resul
         }
     }
 
-    let (cores, java) = (std::thread::available_parallelism()?, programs::java_project("clients")?);
-    println!("\nMedians of {} round(s), {cores} cores, Java {}\n", options.rounds, java.jdk().version);
+    println!("\nMedians of {} round(s), {} cores\n", options.rounds, std::thread::available_parallelism()?);
     print!("{}", report::HEAD);
     all.iter().for_each(|results| print!("{results}"));
     Ok(options.chart.iter().try_for_each(|file| fs::write(file, chart::draw(&all)))?)

@@ -12,6 +12,7 @@ use crate::target;
 
 const PEER_JVM: &[&str] = &[
     "-XX:+UseParallelGC",
+    "-XX:+UseCompactObjectHeaders",
     "-Xms1g",
     "-Xmx1g",
     "-XX:+ExitOnOutOfMemoryError",
@@ -47,7 +48,7 @@ pub(super) fn loader(class: &'static str) -> Result<Command> {
     command(Program::Java("clients", class))
 }
 
-pub(super) fn java_project(name: &str) -> Result<JavaProject> {
+fn java_project(name: &str) -> Result<JavaProject> {
     let java = workspace().join("bench/java");
     JavaProject::build(name, &java.join(name).join("pom.xml"), &[java.join("common"), java.join(name)])
 }

@@ -3,8 +3,7 @@
 use std::process::Stdio;
 
 use serde_json::json;
-use testbed::setup::{JavaProject, workspace};
-use testbed::{brokers, wait_until};
+use testbed::{brokers, dead_letter_writers, wait_until};
 
 use super::{duly, envelopes, json_lines, produce, topic};
 use crate::support::Run;
@@ -14,12 +13,8 @@ fn reject(topic: &str) {
     for suffix in ["retry", "dlt"] {
         duly(&format!("produce {topic}-{suffix} --create --partitions 2")).run().success();
     }
-    let dir = workspace().join("testbed/dead-letters");
-    let project = JavaProject::build("dead-letters", &dir.join("pom.xml"), &[dir]).unwrap();
     let state = tempfile::tempdir().unwrap();
-    let state_flag = format!("-Djava.io.tmpdir={}", state.path().display());
-    let mut java =
-        project.command(&["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", &state_flag], "DeadLetters");
+    let mut java = dead_letter_writers(state.path());
     let mut java = java.args([&brokers(), topic]).stdin(Stdio::piped()).spawn().unwrap();
     let tail = duly(&format!("tail {topic}-dlt")).start();
     wait_until("each has written its dead letter", || {
