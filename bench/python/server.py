@@ -12,7 +12,7 @@ async def serve(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> N
         while length := LENGTH.search(await reader.readuntil(b"\r\n\r\n")):
             await reader.readexactly(int(length[1]))
             writer.write(b"HTTP/1.1 204 No Content\r\n\r\n")
-    except (asyncio.IncompleteReadError, ConnectionError):
+    except asyncio.IncompleteReadError, ConnectionError:
         writer.close()
 
 
