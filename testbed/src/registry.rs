@@ -11,6 +11,9 @@ use crate::jvm::QUICK_START;
 use crate::must;
 use crate::setup;
 
+/// The registry's Quarkus plugin needs a class that Maven 3.10 no longer has.
+const MAVEN: &str = "3.9.16";
+
 /// Apicurio Registry, in memory. It has no references and no GUIDs. Dropping it kills it.
 #[derive(Debug)]
 pub struct SchemaRegistry(Daemon);
@@ -42,9 +45,7 @@ pub(crate) fn jar() -> Result<PathBuf> {
     let built = setup::cached("registry", fs::read(source.join("pom.xml"))?, |dir| {
         eprintln!("Getting Apicurio Registry");
         fs::copy(source.join("pom.xml"), dir.join("pom.xml"))?;
-        setup::maven(&dir.join("pom.xml"), |maven| {
-            maven.arg("--settings").arg(source.join("settings.xml")).arg("package")
-        })
+        setup::maven::package_with(MAVEN, &dir.join("pom.xml"), &source.join("settings.xml"))
     })?;
     Ok(built.join("target/registry-0-runner.jar"))
 }

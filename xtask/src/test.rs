@@ -13,7 +13,7 @@ pub(crate) fn run(args: &[OsString]) -> Result<()> {
     // Ctrl-C needs no handler: the broker stops by itself when this process dies.
     let mut kafka = Kafka::builder().start()?;
     let mut cargo = crate::cargo();
-    cargo.args(["test", "--all-features"]);
+    cargo.args(["test", "--all-features", "--no-fail-fast"]);
     // Cargo would let `--workspace` override the caller's choice of package.
     if !names_a_package(args) {
         cargo.arg("--workspace");

@@ -5,13 +5,10 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
-use super::cache::{cache_dir, lock};
-use super::toolchain::{JAVAC, MAVEN};
-use super::{cached, output};
-
-const COPY_JARS: &str = "org.apache.maven.plugins:maven-dependency-plugin:3.11.0:copy-dependencies";
+use super::toolchain::JAVAC;
+use super::{cached, maven, output};
 
 /// Compiled classes and their jars, ready to run.
 #[derive(Debug)]
@@ -29,7 +26,7 @@ impl JavaProject {
         let flags = flags.unwrap_or_default().split_whitespace().map(String::from).collect();
         let jars = cached(&format!("{name}-jars"), &text, |dir| {
             eprintln!("Getting the jars in {}", pom.display());
-            maven(pom, |maven| maven.arg(COPY_JARS).arg(format!("-DoutputDirectory={}", dir.display())))
+            maven::copy_jars(pom, dir)
         })?
         .join("*");
 
@@ -55,15 +52,6 @@ impl JavaProject {
         java.args(&self.flags).args(flags).arg("-cp").arg(&self.class_path).arg(main_class);
         java
     }
-}
-
-/// Runs Maven with the goal and the flags that `goal` adds.
-pub(crate) fn maven(pom: &Path, goal: impl FnOnce(&mut Command) -> &mut Command) -> Result<()> {
-    let _lock = lock("maven")?;
-    let mut maven = Command::new(MAVEN.require()?);
-    maven.args(["--batch-mode", "--quiet", "--update-snapshots", "--file"]).arg(pom);
-    maven.arg(format!("-Dmaven.repo.local={}", cache_dir().join("maven").display()));
-    output(goal(&mut maven)).map(drop).context("cannot get the jars")
 }
 
 fn java_files(dirs: &[PathBuf]) -> Result<Vec<PathBuf>> {

@@ -18,19 +18,28 @@ fn check(library: &Path, sink: &str) -> Option<String> {
         .args(["--edition=2024", "--emit=metadata", "--out-dir"])
         .args([dir.path(), &source])
         .arg(format!("--extern=duly={}", library.display()))
-        .arg(format!("-Ldependency={}", library.parent().unwrap().display()))
+        .args(builds().iter().map(|dir| format!("-Ldependency={}", dir.display())))
         .output()
         .unwrap();
     (!output.status.success()).then(|| String::from_utf8_lossy(&output.stderr).into())
 }
 
-/// Builds with other features, and older ones, lie beside it.
+fn entries(dir: PathBuf) -> impl Iterator<Item = PathBuf> {
+    fs::read_dir(dir).into_iter().flatten().map(|entry| entry.unwrap().path())
+}
+
+/// Cargo builds each crate, this test included, in `PACKAGE/HASH/out`.
+fn builds() -> Vec<PathBuf> {
+    let root = env::current_exe().unwrap().ancestors().nth(4).unwrap().to_owned();
+    entries(root).flat_map(entries).map(|build| build.join("out")).collect()
+}
+
+/// There may be builds with other features, and older ones.
 fn libraries() -> Vec<PathBuf> {
-    let beside = fs::read_dir(env::current_exe().unwrap().parent().unwrap()).unwrap();
-    let mut found: Vec<_> = beside.map(|entry| entry.unwrap().path()).collect();
+    let mut found: Vec<_> = builds().into_iter().flat_map(entries).collect();
     found.retain(|path| {
         let name = path.file_name().unwrap().to_string_lossy();
-        name.starts_with("libduly-") && name.ends_with(".rlib")
+        name.starts_with("libduly-") && name.ends_with(".rmeta")
     });
     found.sort_by_key(|path| Reverse(path.metadata().unwrap().modified().unwrap()));
     found
