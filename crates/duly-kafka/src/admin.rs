@@ -10,6 +10,7 @@ use crate::client::{Queue, RawEvent, c_string, millis, slice};
 use crate::cluster::TIMEOUT;
 use crate::error::{ErrorText, text};
 use crate::list::List;
+use crate::patience::{MOVE, within};
 use crate::{Cluster, Error, ErrorKind, GroupOffset, Partition};
 
 /// What the cluster knows of a topic.
@@ -125,7 +126,7 @@ impl Cluster {
         let latest = GroupOffset::at(sys::RD_KAFKA_OFFSET_END.into());
         let list = List::with_offsets(partitions.iter().map(|partition| (partition, &latest)));
         // SAFETY: the request copies the list, and the event owns the results until they are copied.
-        unsafe {
+        within(MOVE, || unsafe {
             let event = self.request(None, |options, queue| {
                 sys::rd_kafka_ListOffsets(self.0.raw(), list.raw(), options, queue)
             })?;
@@ -138,7 +139,7 @@ impl Cluster {
                 .iter()
                 .map(end)
                 .collect()
-        }
+        })
     }
 
     fn config(
@@ -181,7 +182,7 @@ impl Cluster {
     pub(crate) fn request(
         &self,
         broker: Option<i32>,
-        send: impl FnOnce(*const sys::rd_kafka_AdminOptions_t, *mut sys::rd_kafka_queue_t),
+        send: impl FnOnce(*mut sys::rd_kafka_AdminOptions_t, *mut sys::rd_kafka_queue_t),
     ) -> Result<RawEvent, Error> {
         let (queue, mut error) = (Queue::new(&self.0), ErrorText::new());
         // SAFETY: the request copies the options before they are destroyed.

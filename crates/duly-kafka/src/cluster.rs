@@ -12,6 +12,7 @@ use rdkafka_sys::{self as sys};
 use crate::client::{Client, millis, slice};
 use crate::error::text;
 use crate::list::List;
+use crate::patience::{MOVE, within};
 use crate::{Error, ErrorKind, GroupOffset, Partition};
 
 /// How long one question may take.
@@ -158,8 +159,8 @@ impl Cluster {
         // The end is read first, so a record that arrives between the two questions is not passed.
         let ends =
             if let Mark::Time(_) = mark { self.offsets(partitions, Mark::End)? } else { HashMap::new() };
-        let list = List::with_offsets(partitions.iter().map(|partition| (partition, &query)));
-        let found = self.ask(list, sys::rd_kafka_offsets_for_times)?;
+        let list = || List::with_offsets(partitions.iter().map(|partition| (partition, &query)));
+        let found = within(MOVE, || self.ask(list(), sys::rd_kafka_offsets_for_times))?;
         let offset = |partition: &Partition| {
             let offset = found.get(partition).map(|offset| offset.next).filter(|offset| *offset >= 0);
             let missing =

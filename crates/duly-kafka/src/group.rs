@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::ptr;
+use std::time::Duration;
 
 use rdkafka_sys::rd_kafka_consumer_group_state_t as State;
 use rdkafka_sys::rd_kafka_resp_err_t as Code;
@@ -11,7 +12,11 @@ use crate::admin::items;
 use crate::client::c_string;
 use crate::error::text;
 use crate::list::{List, entries};
+use crate::patience::{MOVE, within};
 use crate::{Cluster, Error, GroupOffset, Partition};
+
+/// Longer than it takes a broker to abort the transaction of a process that was killed, by default.
+const TRANSACTION: Duration = Duration::from_secs(90);
 
 /// Who is in a group. One that does not exist has no members.
 #[derive(Clone, Debug, Default)]
@@ -52,7 +57,7 @@ impl Cluster {
     pub fn describe_group(&self, group: &str) -> Result<GroupInfo, Error> {
         let group = c_string("a group's name", group)?;
         // SAFETY: the request copies the name, and the event owns the results until they are copied.
-        unsafe {
+        within(MOVE, || unsafe {
             let event = self.request(None, |options, queue| {
                 sys::rd_kafka_DescribeConsumerGroups(self.0.raw(), &mut group.as_ptr(), 1, options, queue)
             })?;
@@ -70,16 +75,36 @@ impl Cluster {
                     | State::RD_KAFKA_CONSUMER_GROUP_STATE_COMPLETING_REBALANCE
             );
             Ok(GroupInfo { members: members.collect(), rebalancing })
-        }
+        })
     }
 
-    /// Every offset that a group has stored.
+    /// Every offset that a group has stored. Those in a transaction count only some time after its commit.
     pub fn group_offsets(&self, group: &str) -> Result<HashMap<Partition, GroupOffset>, Error> {
+        within(MOVE, || self.list_offsets(group, None))
+    }
+
+    /// What a group has stored for these partitions, once no transaction holds offsets for any.
+    pub fn stable_offsets(
+        &self,
+        group: &str,
+        partitions: &[Partition],
+    ) -> Result<HashMap<Partition, GroupOffset>, Error> {
+        within(TRANSACTION, || self.list_offsets(group, Some(List::new(partitions))))
+    }
+
+    /// A broker looks for a group's first offset in transactions only if its partition is named.
+    fn list_offsets(
+        &self,
+        group: &str,
+        stable: Option<List>,
+    ) -> Result<HashMap<Partition, GroupOffset>, Error> {
         let group = c_string("a group's name", group)?;
+        let partitions = stable.as_ref().map_or(ptr::null_mut(), List::raw);
         // SAFETY: the request copies the query, and the event owns the results until they are copied.
         let mut offsets = unsafe {
             let event = self.request(None, |options, queue| {
-                let mut query = sys::rd_kafka_ListConsumerGroupOffsets_new(group.as_ptr(), ptr::null());
+                sys::rd_kafka_AdminOptions_set_require_stable_offsets(options, stable.is_some().into());
+                let mut query = sys::rd_kafka_ListConsumerGroupOffsets_new(group.as_ptr(), partitions);
                 sys::rd_kafka_ListConsumerGroupOffsets(self.0.raw(), &mut query, 1, options, queue);
                 sys::rd_kafka_ListConsumerGroupOffsets_destroy(query);
             })?;

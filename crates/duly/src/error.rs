@@ -1,5 +1,4 @@
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 use duly_kafka::ErrorKind;
 
@@ -55,19 +54,4 @@ pub(crate) async fn unblock<T: Send + 'static>(
     let (sender, result) = tokio::sync::oneshot::channel();
     std::thread::spawn(move || sender.send(call()));
     result.await.unwrap_or_else(|_| Err(Error::new("a call to the cluster panicked")))
-}
-
-/// Asks until there is an answer, or `again` says no to an error and the time spent so far. It blocks.
-pub(crate) fn insist<T, E>(
-    ask: impl Fn() -> Result<T, E>,
-    again: impl Fn(&E, Duration) -> bool,
-) -> Result<T, E> {
-    let (began, mut wait) = (Instant::now(), Duration::from_millis(20));
-    loop {
-        match ask() {
-            Err(error) if again(&error, began.elapsed()) => std::thread::sleep(wait),
-            answer => return answer,
-        }
-        wait = (wait * 2).min(Duration::from_secs(5));
-    }
 }

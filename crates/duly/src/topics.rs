@@ -4,7 +4,6 @@ use duly_kafka::{Cluster, ErrorKind, NewTopic, TopicInfo};
 use regex_lite::Regex;
 
 use crate::Error;
-use crate::error::insist;
 
 pub(crate) fn is_name(name: &[u8]) -> bool {
     (1..=249).contains(&name.len())
@@ -39,7 +38,7 @@ pub(crate) fn create(cluster: &Cluster, topic: &str, settings: &NewTopic) -> Res
         result => result.map(|()| true).map_err(Error::during(format_args!("create topic {topic:?}")))?,
     };
     // Brokers learn of it a moment after the controller has answered.
-    insist(|| describe(cluster, &[topic]), |_, spent| spent.as_secs() < 10).map(|_| created)
+    duly_kafka::insist(|| describe(cluster, &[topic]), |_, spent| spent.as_secs() < 10).map(|_| created)
 }
 
 /// The topics that a consumer reads.

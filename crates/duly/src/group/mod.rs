@@ -19,7 +19,7 @@ pub use self::seek::{Move, Seek};
 pub(crate) use self::standing::age;
 pub use self::standing::{GroupStatus, Oldest, Owner, Standing, Verdict};
 use crate::consumer::Settings;
-use crate::error::{insist, unblock};
+use crate::error::unblock;
 use crate::sink::{BoxFuture, Claim, ProgressStore, Stored};
 use crate::source::{claim, copies};
 use crate::topics::{self, Subscription};
@@ -121,8 +121,8 @@ impl Inner {
         let (cluster, group) = (&self.cluster, &self.settings.group);
         let (mut info, mut offsets) = Default::default();
         if !group.is_empty() {
-            info = look_up(group, || cluster.describe_group(group))?;
-            offsets = look_up(group, || cluster.group_offsets(group))?;
+            info = looked_up(group, cluster.describe_group(group))?;
+            offsets = looked_up(group, cluster.group_offsets(group))?;
         }
         let mut names = Subscription::new(&self.settings.topics)?.resolve(cluster)?;
         if self.settings.topics.is_empty() {
@@ -167,9 +167,7 @@ impl Inner {
     }
 }
 
-/// Asks again for a while, since a group's coordinator may be moving, or on a new cluster not exist yet.
-fn look_up<T>(group: &str, ask: impl Fn() -> Result<T, duly_kafka::Error>) -> Result<T, Error> {
-    let answer = insist(ask, |error, spent| error.kind() == ErrorKind::Other && spent.as_secs() < 10);
+fn looked_up<T>(group: &str, answer: Result<T, duly_kafka::Error>) -> Result<T, Error> {
     answer.map_err(|error| match error.kind() {
         // The client's own advice is for members, which need READ.
         ErrorKind::Denied => Error::new(format!(

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use duly_core::Progress;
-use duly_kafka::{Cluster, ErrorKind};
+use duly_kafka::{Cluster, ErrorKind, GroupOffset, Partition};
 
 use crate::error::unblock;
 use crate::{Error, Reader, reader, redrive, replay};
@@ -19,7 +19,7 @@ impl Reader {
         let is_live = |name: &str| !name.starts_with(redrive::PREFIX) && !name.starts_with(replay::PREFIX);
         unblock(move || {
             let client = reader::connect(&self.properties, Arc::default())?;
-            let groups = progress(&client.cluster(), &self.topic, is_live)?;
+            let groups = progress(&client.cluster(), &self.topic, is_live, Cluster::group_offsets)?;
             Ok(groups.into_iter().map(|(name, _)| name).collect())
         })
         .await
@@ -31,13 +31,14 @@ pub(crate) fn progress(
     cluster: &Cluster,
     topic: &str,
     wanted: impl Fn(&str) -> bool,
+    offsets: impl Fn(&Cluster, &str) -> Result<HashMap<Partition, GroupOffset>, duly_kafka::Error>,
 ) -> Result<Vec<(String, GroupProgress)>, Error> {
     let mut names = cluster.groups().map_err(Error::during("list the groups"))?;
     names.retain(|name| wanted(name));
     names.sort_unstable();
     let mut groups = Vec::new();
     for name in names {
-        let offsets = match cluster.group_offsets(&name) {
+        let offsets = match offsets(cluster, &name) {
             Err(error) if error.kind() == ErrorKind::Denied => continue,
             offsets => offsets.map_err(Error::during(format_args!("load the progress of group {name}")))?,
         };

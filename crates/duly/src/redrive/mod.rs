@@ -54,8 +54,13 @@ impl Redrive {
         let reader = Reader::with(reader.properties, reader.topic);
         let mut reading = reader.clone().until(Position::End).open().await?;
         let (cluster, topic, stem) = (reading.cluster(), reader.topic.clone(), Filter::stem(&reader.topic));
+        let partitions: Vec<_> = reading.spans().iter().map(Span::place).collect();
+        // What a transaction that has yet to end has sent would otherwise be sent again.
+        let stable =
+            move |cluster: &duly_kafka::Cluster, name: &str| cluster.stable_offsets(name, &partitions);
         let earlier =
-            unblock(move || of_topic::progress(&cluster, &topic, |name| name.starts_with(&stem))).await?;
+            unblock(move || of_topic::progress(&cluster, &topic, |name| name.starts_with(&stem), stable))
+                .await?;
         let ledger =
             earlier.iter().filter_map(|(name, done)| Some((Filter::of_name(&reader.topic, name)?, done)));
         let mut survey = Survey::new(&filter, ledger);

@@ -73,7 +73,7 @@ impl Lookup {
             }
             again
         };
-        crate::error::insist(ask, again).map_err(Error::during(what))
+        duly_kafka::insist(ask, again).map_err(Error::during(what))
     }
 
     /// The outer error may pass, and the inner one will not.

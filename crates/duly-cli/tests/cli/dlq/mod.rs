@@ -10,9 +10,10 @@ mod tail;
 use std::path::PathBuf;
 use std::process::Command;
 
+use duly_kafka::{Consumer, Mark, Properties};
 use serde_json::{Value, json};
 use tempfile::TempDir;
-use testbed::{brokers, unique};
+use testbed::{brokers, unique, wait_until};
 
 use crate::support::Run;
 
@@ -45,6 +46,24 @@ fn letter(topic: &str, offset: usize, error: &str) -> Value {
             ["duly.offset", offset.to_string()], ["duly.group", "billing"], ["duly.error", error],
         ],
     })
+}
+
+/// The topic, once the markers of its transactions are written. They follow a commit's acknowledgement.
+fn settled(topic: &str) -> &str {
+    let mut properties = Properties::default();
+    properties.set("bootstrap.servers", brokers());
+    let client = Consumer::new(&properties, "onlooker", 0, || {}).unwrap();
+    let cluster = client.cluster();
+    let partitions = cluster.describe(&[topic]).unwrap().remove(0).unwrap().partitions;
+    let ends = cluster.log_ends(&partitions).unwrap();
+    wait_until("the markers are written", || {
+        cluster
+            .offsets(&partitions, Mark::End)
+            .unwrap()
+            .iter()
+            .all(|(partition, end)| *end >= ends[partition])
+    });
+    topic
 }
 
 fn json_lines(text: &str) -> Vec<Value> {

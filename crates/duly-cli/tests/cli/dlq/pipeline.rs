@@ -2,7 +2,7 @@
 
 use testbed::unique;
 
-use super::{Pipeline, duly, envelopes, letter, produce, topic};
+use super::{Pipeline, duly, envelopes, letter, produce, settled, topic};
 use crate::support::Run;
 
 #[test]
@@ -24,8 +24,12 @@ fn a_pipeline_alone_gets_its_records_as_they_first_were() {
         ));
         pipeline.duly("run p.toml -e").run().success();
         produce(&dlq, [letter(&orders, 0, "another group's")]);
-        let redrive =
-            |flags| pipeline.duly(&format!("dlq redrive {dlq} --pipeline p.toml {flags}")).run().failure(0);
+        let redrive = |flags| {
+            pipeline
+                .duly(&format!("dlq redrive {} --pipeline p.toml {flags}", settled(&dlq)))
+                .run()
+                .failure(0)
+        };
         assert!(redrive("").contains("would feed 1 record to"));
 
         assert!(redrive("--execute").contains("1 were dead-lettered"));
@@ -39,7 +43,7 @@ fn a_pipeline_alone_gets_its_records_as_they_first_were() {
             format!("{} {orders}:0:{}\n", source["id"].as_str().unwrap(), source["offset"])
         };
         let expected: String = envelopes(&orders).iter().map(line).collect();
-        assert_eq!(duly(&format!("tail {out} -e")).run().success(), expected);
+        assert_eq!(duly(&format!("tail {} -e", settled(&out))).run().success(), expected);
     }
 }
 
@@ -69,5 +73,6 @@ fn deduplication_drops_nothing_that_is_sent_again() {
     assert_eq!(run("replay p.toml --from start --execute"), "1\n2\n3\n");
     assert_eq!(run(&format!("dlq redrive {dlq} --key b --pipeline p.toml --execute")), "3\n");
     run(&format!("dlq redrive {dlq} --execute"));
+    settled(&orders);
     assert_eq!(run("run p.toml -e"), "1\n");
 }

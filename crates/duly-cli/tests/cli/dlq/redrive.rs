@@ -2,9 +2,9 @@
 
 use rustix::process::Signal;
 use serde_json::json;
-use testbed::{brokers, unique, wait_until};
+use testbed::{Proxy, Request, Side, brokers, unique, wait_until};
 
-use super::{duly, envelopes, json_lines, letter, numbers, produce, topic};
+use super::{duly, envelopes, json_lines, letter, numbers, produce, settled, topic};
 use crate::support::Run;
 
 /// Runs a redrive, and gives its log.
@@ -18,7 +18,7 @@ fn a_redriven_record_keeps_its_id_and_can_fail_and_be_sent_again() {
     let (orders, dlq) = (topic("orders", 1, "a:good\nb:bad\n"), topic("dlq", 2, ""));
     let (group, other) = (unique("billing"), unique("audit"));
     let run = |script: &str| {
-        let words = format!("run -t {orders} -g {group} -e --dead-letter {dlq} -- sh -c");
+        let words = format!("run -t {} -g {group} -e --dead-letter {dlq} -- sh -c", settled(&orders));
         duly(&words).arg(script).run().success()
     };
     let failing = "grep -q good || exit 65";
@@ -50,9 +50,9 @@ fn filtered_runs_leave_the_rest_and_nothing_is_sent_twice() {
     );
 
     redrive(&dlq, "--key k0");
-    assert_eq!(numbers(&orders), [0]);
+    assert_eq!(numbers(settled(&orders)), [0]);
     redrive(&dlq, "--error timed");
-    assert_eq!(numbers(&orders), [0, 2, 3, 4, 6, 8]);
+    assert_eq!(numbers(settled(&orders)), [0, 2, 3, 4, 6, 8]);
     let rows = json_lines(&duly(&format!("dlq list {dlq} --json")).run().success());
     let counts: Vec<_> = rows.iter().map(|row| json!([row["error"], row["count"], row["pending"]])).collect();
     assert_eq!(counts, [json!(["timed out", 7, 0]), json!(["bad card", 5, 4]), json!(["x", 1, 1])]);
@@ -60,11 +60,11 @@ fn filtered_runs_leave_the_rest_and_nothing_is_sent_twice() {
     // A second dead letter of a failure that was sent, and a new failure under a filter that has run.
     produce(&dlq, [letter(&orders, 4, "timed out"), letter(&orders, 11, "timed out")]);
     redrive(&dlq, "--guarantee at-least-once");
-    assert_eq!(numbers(&orders), [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 11]);
-    assert_eq!(numbers(&refunds), [10]);
+    assert_eq!(numbers(settled(&orders)), [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 11]);
+    assert_eq!(numbers(settled(&refunds)), [10]);
     assert!(redrive(&dlq, "--error timed").contains("nothing to send"));
     let headers = json!([["trace", "t"], ["duly.id", "id-10"], ["duly.group", "billing"]]);
-    assert_eq!(envelopes(&refunds)[0]["headers"], headers);
+    assert_eq!(envelopes(settled(&refunds))[0]["headers"], headers);
 }
 
 #[test]
@@ -84,7 +84,29 @@ fn it_resumes_after_a_kill_and_stops_at_the_end_that_it_saw() {
     wait_until("more are sent", || numbers(&orders).len() > sent + 10);
     produce(&dlq, [letter(&orders, 200, "down")]);
     resumed.wait().success();
-    assert_eq!(numbers(&orders), Vec::from_iter(0..200));
+    assert_eq!(numbers(settled(&orders)), Vec::from_iter(0..200));
+}
+
+#[test]
+fn a_commit_that_has_yet_to_land_is_waited_for() {
+    const END_TXN: Request = Request::Kafka(26);
+    const OFFSET_FETCH: Request = Request::Kafka(9);
+    let (orders, dlq, proxy) = (topic("orders", 1, ""), topic("dlq", 1, ""), Proxy::kafka(&brokers()));
+    produce(&dlq, [letter(&orders, 0, "down")]);
+    let start = |flags: &str| {
+        let words = format!("dlq redrive {dlq} --execute -X transaction.timeout.ms=120000 {flags}");
+        crate::support::duly(&proxy.address(), &words).start()
+    };
+    let (commit, first) = (proxy.trap(END_TXN, Side::Request), start(""));
+    commit.wait();
+    first.end(Signal::KILL);
+
+    let (answer, second) = (proxy.trap(OFFSET_FETCH, Side::Reply), start("--key k0"));
+    answer.wait();
+    commit.deliver();
+    answer.release();
+    assert!(second.wait().failure(0).contains("nothing to send"));
+    assert_eq!(numbers(settled(&orders)), [0]);
 }
 
 #[test]
@@ -95,7 +117,7 @@ fn it_goes_on_after_retention_has_passed_its_progress() {
     produce(&dlq, (1..4).map(|offset| letter(&orders, offset, "down")));
     testbed::delete_records(&brokers(), &dlq, 0, 3);
     redrive(&dlq, "");
-    assert_eq!(numbers(&orders), [0, 3]);
+    assert_eq!(numbers(settled(&orders)), [0, 3]);
 }
 
 #[test]
@@ -109,7 +131,7 @@ fn records_with_no_origin_need_into_and_are_stamped_with_the_present() {
     duly(&format!("dlq redrive {dlq} --into {dlq}")).run().failure(2);
 
     redrive(&dlq, &format!("--into {into}"));
-    let sent = envelopes(&into);
+    let sent = envelopes(settled(&into));
     assert_eq!((sent.len(), &sent[0]["key"], &sent[0]["value"]), (2, &record["key"], &json!(null)));
     assert!(sent[0]["timestamp"].as_i64().unwrap() >= old + 3_600_000);
 }

@@ -44,7 +44,7 @@ fn a_killed_replay_resumes_exactly_once_though_its_start_has_moved() {
 
     duly(&format!("produce {orders} -K:")).run_with(numbered(60)).success();
     pipeline.duly(&format!("replay p.toml --from -90 --until 95 --resume {name} --execute")).run().success();
-    assert_eq!(numbers(&out), Vec::from_iter(10..95));
+    assert_eq!(numbers(super::settled(&out)), Vec::from_iter(10..95));
 }
 
 #[test]
