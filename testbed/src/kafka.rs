@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader};
-use std::net::{Ipv4Addr, TcpListener};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Child, Stdio};
@@ -11,6 +10,7 @@ use std::process::{Child, Stdio};
 use anyhow::{Context, Result, bail};
 use tempfile::TempDir;
 
+use crate::port::probe;
 use crate::{free_port, jvm, must};
 
 const DEFAULTS: &[(&str, &str)] = &[
@@ -76,6 +76,11 @@ impl KafkaBuilder {
         self
     }
 
+    /// Lets the node's session outlast a stall, in which its partitions would lose their leader.
+    pub fn never_restarted(self) -> Self {
+        self.set("broker.session.timeout.ms", "120000")
+    }
+
     /// Adds a listener with this security protocol, beside the plain one.
     pub fn listener(mut self, name: &str, protocol: &str, port: u16) -> Self {
         self.listeners.push((name.to_owned(), protocol.to_owned(), port));
@@ -91,8 +96,7 @@ impl KafkaBuilder {
     /// Starts the node and waits until it serves clients.
     pub fn start(self) -> Result<Kafka> {
         let port = self.port.unwrap_or_else(free_port);
-        TcpListener::bind((Ipv4Addr::LOCALHOST, port))
-            .with_context(|| format!("cannot listen on port {port}"))?;
+        probe(port).with_context(|| format!("cannot listen on port {port}"))?;
         // Before the directory exists, so that an interrupted download leaves none behind.
         jvm::project()?;
         let dir = TempDir::with_prefix("duly-kafka-")?;

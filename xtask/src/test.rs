@@ -11,7 +11,7 @@ pub(crate) fn run(args: &[OsString]) -> Result<()> {
     if args.is_empty() { setup::prepare_all() } else { setup::prepare_postgres() }?;
 
     // Ctrl-C needs no handler: the broker stops by itself when this process dies.
-    let mut kafka = Kafka::builder().start()?;
+    let mut kafka = Kafka::builder().never_restarted().start()?;
     let mut cargo = crate::cargo();
     cargo.args(["test", "--all-features", "--no-fail-fast"]);
     // Cargo would let `--workspace` override the caller's choice of package.

@@ -183,13 +183,13 @@ fn a_member_that_froze_inside_a_copy_is_ended() {
 #[test]
 fn a_live_owner_may_stay_open_past_the_idle_timeout() {
     let case = Case::new("CREATE TABLE t (id int, tries serial)");
-    let table = case.postgres().idle_timeout(Duration::from_secs(2)).table("t");
+    let table = case.postgres().idle_timeout(Duration::from_secs(8)).table("t");
     let consumer = case.consumer().commit(Commit::Every(Duration::from_secs(600)));
     let running = Running::start(consumer, |consumer| consumer.sink(table).forward());
     case.produce_ids([0]);
     case.wait_for("SELECT is_called FROM t_tries_seq", "t");
     case.produce_ids([1]);
-    let old = "datname = current_database() AND xact_start < now() - interval '3s'";
+    let old = "datname = current_database() AND xact_start < now() - interval '10s'";
     case.wait_for(&format!("SELECT count(*) FROM pg_stat_activity WHERE {old}"), "1");
     running.stop();
     assert_eq!(case.sql("TABLE t"), "0|1\n1|2");

@@ -79,5 +79,6 @@ fn a_deadlock_is_retried_and_blames_no_record() {
     drop(gate);
     case.wait_for("TABLE t ORDER BY id", "1|1\n2|1\n3|1");
     assert_eq!(running.stop().dead_letters, 0);
-    case.wait_for("SELECT deadlocks FROM pg_stat_database WHERE datname = current_database()", "1");
+    // There is a second one if the sink's retry is quicker than the rival.
+    case.wait_for("SELECT deadlocks > 0 FROM pg_stat_database WHERE datname = current_database()", "t");
 }

@@ -6,7 +6,7 @@ use testbed::{Side, delete_topic, wait_until};
 use super::Destination;
 use super::faults::caught;
 use super::pipeline::{PROTOCOLS, Pipeline, WORKER, assert_once, side_by_side};
-use crate::support::Run;
+use crate::support::{Process, Run};
 
 /// Members come and go while orders are in hand.
 pub(super) fn rebalanced<D: Destination>() {
@@ -22,11 +22,16 @@ pub(super) fn rebalanced<D: Destination>() {
             });
             member
         };
+        // A commit from before the last rebalance may be refused, and a stop then exits with 1.
+        let leave = |pipeline: &mut Pipeline, mut member: Process| {
+            pipeline.catch_up(&mut member);
+            pipeline.feed_many(400);
+            member.end(Signal::TERM).success();
+        };
         let (first, second) = (join(pipeline), join(pipeline));
-        pipeline.feed();
-        first.end(Signal::TERM).success();
+        leave(pipeline, first);
         let third = join(pipeline);
-        second.end(Signal::TERM).success();
+        leave(pipeline, second);
         pipeline.wind_down(third);
     });
 }

@@ -79,7 +79,7 @@ fn a_closed_pipe_commits_nothing_that_was_not_written() {
         let topic = Topic::new(1);
         topic.produce("", (0..10_000).map(|value| format!("{value:0999}\n")).collect::<String>());
         let (reader, writer) = std::io::pipe().unwrap();
-        let reader = Some(reader).filter(|_| taken > 0);
+        let reader = (taken > 0).then_some(reader);
         let process = Process::start_into(&mut topic.run("-e --commit 1ms"), writer);
         if let Some(mut reader) = reader {
             reader.read_exact(&mut vec![0; taken * LINE]).unwrap();

@@ -104,7 +104,8 @@ fn a_table_that_is_replaced_under_a_member_gets_none_of_its_commits() {
     feed.produce(ids(1..2));
     let mut member = feed.load(&lake, "--commit 50ms").start();
     feed.reach(&lake, &mut member, 2);
-    fs::remove_dir_all(&lake.directory).unwrap();
+    // In one step, since the member may still be finishing its commit.
+    fs::rename(&lake.directory, lake.directory.with_extension("old")).unwrap();
     lake.embedded("").run_with(ids(0..1)).success();
     feed.produce(ids(2..4));
     assert_has(&member.wait().failure(1), &["replaced", "duly seek"]);

@@ -34,7 +34,7 @@ impl Feed {
     }
 
     fn load(&self, lake: &Lake, words: &str) -> Command {
-        lake.duly(&brokers(), &format!("run -t {0} -g {0} -X session.timeout.ms=6000 {words}", self.0))
+        lake.duly(&brokers(), &format!("run -t {0} -g {0} {words}", self.0))
     }
 
     /// Waits until a local table's progress is at this offset. The member must live to see it.

@@ -35,9 +35,12 @@ impl Fixture {
     pub(super) fn new(partitions: u32, envelopes: impl IntoIterator<Item = Value>) -> Self {
         let (topic, directory) = (unique("failures"), TempDir::new().unwrap());
         let lines: String = envelopes.into_iter().map(|envelope| format!("{envelope}\n")).collect();
-        duly(&brokers(), &format!("produce {topic} --json --create --partitions {partitions}"))
-            .run_with(lines)
-            .success();
+        duly(
+            &brokers(),
+            &format!("produce {topic} --json --create --partitions {partitions} --config retention.ms=-1"),
+        )
+        .run_with(lines)
+        .success();
         Self { topic, directory }
     }
 

@@ -90,8 +90,13 @@ fn a_misspelt_field_is_not_taken_for_an_answer() {
 
 #[test]
 fn a_worker_that_answers_twice_or_dies_by_chance_blames_no_record() {
-    let words = "a b:twice c d:die-once e f:twice g";
-    for order in ["partition", "key"] {
+    // Under key order, a worker that is killed for answering twice may not have read `d`, which would then
+    // die alone and be blamed.
+    for (order, words) in [
+        ("partition", "a b:twice c d:die-once e f:twice g"),
+        ("key", "a b:twice c d e f:twice g"),
+        ("key", "a b c d:die-once e f g"),
+    ] {
         let fixture = Fixture::words(words);
         let flags = format!("-e --worker --order {order} --attempts 1 --on-failure stop");
         let printed = fixture.run(&flags).args(WORKER).run().success();

@@ -90,7 +90,7 @@ fn watching_shows_the_rate_and_the_time_to_catch_up() {
     let _run = scene.duly("run -t $T -g $G --rate 100").start();
     scene.wait_for("-g $G -t $T", "behind");
     let watch = scene.duly("status -g $G --watch --interval 200ms --json").start();
-    wait_until("it has looked for a while", || watch.stdout().lines().count() > 8);
+    wait_until("it has looked for a while", || watch.stdout().lines().count() > 30);
     let look: Value = serde_json::from_str(watch.end(Signal::INT).success().lines().last().unwrap()).unwrap();
     let [rate, left, lag] =
         ["consumed_per_second", "catch_up_seconds", "lag"].map(|key| look[key].as_f64().unwrap());

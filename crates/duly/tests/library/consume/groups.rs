@@ -128,11 +128,11 @@ async fn a_handler_may_outlast_the_poll_deadline() {
     topic.fill(0..2).await;
     let (notes, shared) = twice(Notes::new());
     let consumer =
-        topic.consumer().property("max.poll.interval.ms", "2000").property("session.timeout.ms", "2000");
+        topic.consumer().property("max.poll.interval.ms", "7000").property("session.timeout.ms", "7000");
     let member = Member::start(consumer.property(HEARTBEAT.0, HEARTBEAT.1), move |record| {
         shared.push(number(&record));
         // It blocks its thread, which the client must not share.
-        std::thread::sleep(Duration::from_secs(if record.offset() == 0 { 3 } else { 0 }));
+        std::thread::sleep(Duration::from_secs(if record.offset() == 0 { 9 } else { 0 }));
         async { Ok(()) }
     });
     until("both are stored", || topic.committed() == 2).await;

@@ -69,6 +69,7 @@ static SECURED: LazyLock<Secured> = LazyLock::new(|| {
         ("super.users", "User:ANONYMOUS;User:admin;User:CN=client".into()),
     ];
     let builder = Kafka::builder()
+        .never_restarted()
         .listener("TLS", "SSL", tls)
         .listener("MUTUAL", "SSL", mutual)
         .listener("SASL", "SASL_SSL", sasl);
