@@ -89,6 +89,7 @@ fn it_resumes_after_a_kill_and_stops_at_the_end_that_it_saw() {
 
 #[test]
 fn a_commit_that_has_yet_to_land_is_waited_for() {
+    const PRODUCE: Request = Request::Kafka(0);
     const END_TXN: Request = Request::Kafka(26);
     const OFFSET_FETCH: Request = Request::Kafka(9);
     let (orders, dlq, proxy) = (topic("orders", 1, ""), topic("dlq", 1, ""), Proxy::kafka(&brokers()));
@@ -97,7 +98,11 @@ fn a_commit_that_has_yet_to_land_is_waited_for() {
         let words = format!("dlq redrive {dlq} --execute -X transaction.timeout.ms=120000 {flags}");
         crate::support::duly(&proxy.address(), &words).start()
     };
-    let (commit, first) = (proxy.trap(END_TXN, Side::Request), start(""));
+    // An earlier transaction may hold only the offset that it starts at.
+    let (output, first) = (proxy.trap(PRODUCE, Side::Request), start(""));
+    output.wait();
+    let commit = proxy.trap(END_TXN, Side::Request);
+    output.release();
     commit.wait();
     first.end(Signal::KILL);
 
@@ -105,8 +110,9 @@ fn a_commit_that_has_yet_to_land_is_waited_for() {
     answer.wait();
     commit.deliver();
     answer.release();
-    assert!(second.wait().failure(0).contains("nothing to send"));
-    assert_eq!(numbers(settled(&orders)), [0]);
+    let log = second.wait().failure(0);
+    assert_eq!(numbers(settled(&orders)), [0], "{log}");
+    assert!(log.contains("nothing to send"), "{log}");
 }
 
 #[test]
