@@ -85,7 +85,7 @@ impl Log {
         Ok(())
     }
 
-    /// Writes a checkpoint if one is long overdue.
+    /// Writes a checkpoint if one is long overdue, and removes the log that has expired.
     pub(crate) fn tidy(&mut self) {
         if let Some(head) = &mut self.head {
             self.upkeep.catch_up(&self.storage, head);

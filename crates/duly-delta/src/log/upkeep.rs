@@ -44,6 +44,10 @@ impl Upkeep {
 
     /// Makes up for runs that ended before their checkpoint did, or before the cleaning that follows it.
     pub(super) fn catch_up(&mut self, storage: &Arc<Storage>, head: &mut Head) {
+        // Cleaning could remove the only sign that the progress is ahead of the rows.
+        if head.reset.is_some() {
+            return;
+        }
         if is_overdue(head) {
             self.start(storage, 0, START_DELAY);
             self.finish(storage, head);

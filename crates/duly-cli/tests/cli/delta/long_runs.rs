@@ -7,7 +7,7 @@ use rustix::process::Signal;
 use serde_json::json;
 use testbed::{setting, wait_until};
 
-use super::{Feed, Lake, assert_ids, field, ids};
+use super::{Feed, Lake, assert_has, assert_ids, field, ids};
 use crate::support::Run;
 
 #[test]
@@ -93,6 +93,29 @@ fn a_log_that_was_left_behind_a_checkpoint_is_removed_at_the_next_start() {
     feed.load(&lake, "-e").run().success();
     assert!(!first.exists());
     assert_ids(&lake, 2);
+}
+
+#[test]
+fn an_expired_restore_is_not_cleaned_away_before_a_seek_has_answered_it() {
+    // With the short interval, the next checkpoint is overdue.
+    for interval in ["100", "5"] {
+        let (lake, feed) = (Lake::local(), Feed::new());
+        lake.create(
+            &[field("id", "long")],
+            json!({"delta.checkpointInterval": interval, "delta.logRetentionDuration": "interval 0 seconds"}),
+        );
+        feed.produce(ids(0..1));
+        feed.load(&lake, "-e").run().success();
+        lake.commit(&[json!({ "commitInfo": { "operation": "RESTORE" } })]);
+        (0..10).for_each(|_| lake.commit(&[json!({ "commitInfo": { "operation": "OPTIMIZE" } })]));
+        if interval == "100" {
+            lake.ask(&["checkpoint", "0"]);
+        }
+        feed.produce(ids(1..2));
+        for _ in 0..2 {
+            assert_has(&feed.load(&lake, "-e").run().failure(1), &["RESTORE", "duly seek"]);
+        }
+    }
 }
 
 /// A null takes as much room as a value until it is encoded.
