@@ -19,6 +19,16 @@ pub enum Request {
     Containing(&'static str),
 }
 
+#[expect(missing_docs, reason = "they are named as in Kafka's protocol")]
+impl Request {
+    pub const PRODUCE: Self = Self::Kafka(0);
+    pub const OFFSET_COMMIT: Self = Self::Kafka(8);
+    pub const ADD_PARTITIONS_TO_TXN: Self = Self::Kafka(24);
+    pub const ADD_OFFSETS_TO_TXN: Self = Self::Kafka(25);
+    pub const END_TXN: Self = Self::Kafka(26);
+    pub const TXN_OFFSET_COMMIT: Self = Self::Kafka(28);
+}
+
 /// What a [`Trap`] holds back.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Side {

@@ -126,7 +126,7 @@ impl Cluster {
         let latest = GroupOffset::at(sys::RD_KAFKA_OFFSET_END.into());
         let list = List::with_offsets(partitions.iter().map(|partition| (partition, &latest)));
         // SAFETY: the request copies the list, and the event owns the results until they are copied.
-        within(MOVE, || unsafe {
+        within("look up offsets", MOVE, || unsafe {
             let event = self.request(None, |options, queue| {
                 sys::rd_kafka_ListOffsets(self.0.raw(), list.raw(), options, queue)
             })?;

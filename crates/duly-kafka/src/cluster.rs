@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use rdkafka_sys::{self as sys};
 
 use crate::client::{Client, millis, slice};
-use crate::error::text;
+use crate::error::{HELD_OFFSETS, text};
 use crate::list::List;
 use crate::patience::{MOVE, within};
 use crate::{Error, ErrorKind, GroupOffset, Partition};
@@ -31,7 +31,8 @@ pub enum Mark {
     Time(i64),
 }
 
-/// Look-ups and administration. Every method blocks, for ten seconds at most for each question.
+/// Look-ups and administration. Every method blocks. A question times out after ten seconds, and some are
+/// asked again while a leader or a coordinator moves.
 #[derive(Clone)]
 pub struct Cluster(pub(crate) Arc<Client>);
 
@@ -144,9 +145,7 @@ impl Cluster {
         let group = self.0.group.as_deref().filter(|_| error.kind() == ErrorKind::Unreachable)?;
         // This question does not wait for them.
         self.group_offsets(group).ok()?;
-        let message = "an open transaction holds its offsets; if that outlasts transaction.timeout.ms, the \
-                       broker has lost its end, which `kafka-transactions.sh find-hanging` shows";
-        Some(Error::new(ErrorKind::Unreachable, message))
+        Some(Error::new(ErrorKind::Unreachable, HELD_OFFSETS))
     }
 
     /// The offset of `mark` in each partition.
@@ -160,7 +159,7 @@ impl Cluster {
         let ends =
             if let Mark::Time(_) = mark { self.offsets(partitions, Mark::End)? } else { HashMap::new() };
         let list = || List::with_offsets(partitions.iter().map(|partition| (partition, &query)));
-        let found = within(MOVE, || self.ask(list(), sys::rd_kafka_offsets_for_times))?;
+        let found = within("look up offsets", MOVE, || self.ask(list(), sys::rd_kafka_offsets_for_times))?;
         let offset = |partition: &Partition| {
             let offset = found.get(partition).map(|offset| offset.next).filter(|offset| *offset >= 0);
             let missing =

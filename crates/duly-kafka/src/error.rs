@@ -3,6 +3,10 @@ use std::ffi::{CStr, c_char};
 use rdkafka_sys::rd_kafka_resp_err_t as Code;
 use rdkafka_sys::{self as sys};
 
+/// Why a group's offsets cannot be read.
+pub(crate) const HELD_OFFSETS: &str = "an open transaction holds its offsets; if that outlasts \
+    transaction.timeout.ms, the broker has lost its end, which `kafka-transactions.sh find-hanging` shows";
+
 /// A failure of the client or an answer of the broker.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{message}")]
@@ -40,6 +44,8 @@ pub enum ErrorKind {
     QueueFull,
     /// The client cannot be used any more.
     Fatal,
+    /// The broker does not have the request at all.
+    Unsupported,
     /// Anything else. It may pass.
     Other,
 }
@@ -112,6 +118,7 @@ fn remedy(code: Code) -> Option<&'static str> {
         RD_KAFKA_RESP_ERR_CLUSTER_AUTHORIZATION_FAILED => {
             "to produce needs the ACL WRITE on the topic, and before Kafka 2.8 IDEMPOTENT_WRITE on the cluster"
         }
+        RD_KAFKA_RESP_ERR_UNSTABLE_OFFSET_COMMIT => HELD_OFFSETS,
         _ => return None,
     })
 }
@@ -163,6 +170,7 @@ fn classify(code: Code) -> ErrorKind {
         | RD_KAFKA_RESP_ERR__BAD_COMPRESSION
         | RD_KAFKA_RESP_ERR__NOT_IMPLEMENTED
         | RD_KAFKA_RESP_ERR_INVALID_MSG => ErrorKind::Corrupt,
+        RD_KAFKA_RESP_ERR__UNSUPPORTED_FEATURE => ErrorKind::Unsupported,
         RD_KAFKA_RESP_ERR__QUEUE_FULL => ErrorKind::QueueFull,
         RD_KAFKA_RESP_ERR__FATAL | RD_KAFKA_RESP_ERR_FENCED_INSTANCE_ID => ErrorKind::Fatal,
         _ => ErrorKind::Other,

@@ -44,20 +44,24 @@ impl Cluster {
     /// The names of the consumer groups that the credentials may see.
     pub fn groups(&self) -> Result<Vec<String>, Error> {
         // SAFETY: the event owns the results until they are copied.
-        unsafe {
+        within("list the groups", MOVE, || unsafe {
             let event = self.request(None, |options, queue| {
                 sys::rd_kafka_ListConsumerGroups(self.0.raw(), options, queue)
             })?;
+            // The list lacks the groups of each broker that gave an error.
+            for error in items(|count| sys::rd_kafka_ListConsumerGroups_result_errors(event.raw(), count)) {
+                Error::check_borrowed(*error)?;
+            }
             let groups = items(|count| sys::rd_kafka_ListConsumerGroups_result_valid(event.raw(), count));
             Ok(groups.iter().map(|group| text(sys::rd_kafka_ConsumerGroupListing_group_id(*group))).collect())
-        }
+        })
     }
 
     /// Describes a group, under either protocol.
     pub fn describe_group(&self, group: &str) -> Result<GroupInfo, Error> {
         let group = c_string("a group's name", group)?;
         // SAFETY: the request copies the name, and the event owns the results until they are copied.
-        within(MOVE, || unsafe {
+        within("describe a group", MOVE, || unsafe {
             let event = self.request(None, |options, queue| {
                 sys::rd_kafka_DescribeConsumerGroups(self.0.raw(), &mut group.as_ptr(), 1, options, queue)
             })?;
@@ -80,7 +84,7 @@ impl Cluster {
 
     /// Every offset that a group has stored. Those in a transaction count only some time after its commit.
     pub fn group_offsets(&self, group: &str) -> Result<HashMap<Partition, GroupOffset>, Error> {
-        within(MOVE, || self.list_offsets(group, None))
+        within(&format!("load the progress of group {group}"), MOVE, || self.list_offsets(group, None))
     }
 
     /// What a group has stored for these partitions, once no transaction holds offsets for any.
@@ -89,7 +93,8 @@ impl Cluster {
         group: &str,
         partitions: &[Partition],
     ) -> Result<HashMap<Partition, GroupOffset>, Error> {
-        within(TRANSACTION, || self.list_offsets(group, Some(List::new(partitions))))
+        let what = format!("load the progress of group {group}");
+        within(&what, TRANSACTION, || self.list_offsets(group, Some(List::new(partitions))))
     }
 
     /// A broker looks for a group's first offset in transactions only if its partition is named.

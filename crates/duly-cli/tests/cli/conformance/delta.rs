@@ -66,7 +66,7 @@ struct Directory(Lake);
 
 /// A disk has no requests to hold, so the one step is the copy to the group, just after the commit.
 impl Destination for Directory {
-    const STEPS: &[Request] = &[Request::Kafka(8)];
+    const STEPS: &[Request] = &[Request::OFFSET_COMMIT];
     const KEEPS_PROGRESS: bool = true;
 
     fn create() -> Self {

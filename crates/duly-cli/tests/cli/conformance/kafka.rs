@@ -12,12 +12,6 @@ use super::faults::caught;
 use super::pipeline::{Pipeline, assert_once};
 use crate::support::{Run, duly};
 
-const PRODUCE: Request = Request::Kafka(0);
-const ADD_PARTITIONS_TO_TXN: Request = Request::Kafka(24);
-const ADD_OFFSETS_TO_TXN: Request = Request::Kafka(25);
-const END_TXN: Request = Request::Kafka(26);
-const TXN_OFFSET_COMMIT: Request = Request::Kafka(28);
-
 struct Topic {
     name: String,
     server: Option<Kafka>,
@@ -36,8 +30,13 @@ impl Topic {
 }
 
 impl Destination for Topic {
-    const STEPS: &[Request] =
-        &[ADD_PARTITIONS_TO_TXN, PRODUCE, ADD_OFFSETS_TO_TXN, TXN_OFFSET_COMMIT, END_TXN];
+    const STEPS: &[Request] = &[
+        Request::ADD_PARTITIONS_TO_TXN,
+        Request::PRODUCE,
+        Request::ADD_OFFSETS_TO_TXN,
+        Request::TXN_OFFSET_COMMIT,
+        Request::END_TXN,
+    ];
     const KEEPS_PROGRESS: bool = false;
 
     fn create() -> Self {
@@ -84,11 +83,11 @@ suite!(Topic);
 fn a_late_commit_does_not_end_the_next_transaction() {
     let destination = &Topic::create();
     let mut pipeline = Pipeline::new(destination);
-    let (mut member, stray, proxy) = caught(destination, &mut pipeline, (END_TXN, Side::Request));
+    let (mut member, stray, proxy) = caught(destination, &mut pipeline, (Request::END_TXN, Side::Request));
     stray.strand();
     pipeline.catch_up(&mut member);
 
-    let offsets = proxy.trap(ADD_OFFSETS_TO_TXN, Side::Request);
+    let offsets = proxy.trap(Request::ADD_OFFSETS_TO_TXN, Side::Request);
     pipeline.feed();
     offsets.wait();
     stray.deliver();
@@ -102,11 +101,12 @@ fn a_late_commit_does_not_end_the_next_transaction() {
 fn late_offsets_do_not_replace_those_of_the_next_transaction() {
     let destination = &Topic::create();
     let mut pipeline = Pipeline::new(destination);
-    let (mut member, stray, proxy) = caught(destination, &mut pipeline, (TXN_OFFSET_COMMIT, Side::Request));
+    let (mut member, stray, proxy) =
+        caught(destination, &mut pipeline, (Request::TXN_OFFSET_COMMIT, Side::Request));
     stray.strand();
     pipeline.catch_up(&mut member);
 
-    let commit = proxy.trap(END_TXN, Side::Request);
+    let commit = proxy.trap(Request::END_TXN, Side::Request);
     pipeline.feed();
     commit.wait();
     member.signal(Signal::STOP);
@@ -123,7 +123,7 @@ fn a_member_says_when_an_open_transaction_holds_its_progress() {
     let mut pipeline = Pipeline::new(destination);
     pipeline.protocol =
         "-X session.timeout.ms=3000 -X heartbeat.interval.ms=200 -X transaction.timeout.ms=120000";
-    let (owner, commit, _proxy) = caught(destination, &mut pipeline, (END_TXN, Side::Request));
+    let (owner, commit, _proxy) = caught(destination, &mut pipeline, (Request::END_TXN, Side::Request));
     drop(owner);
     let successor = pipeline.exactly_once(destination, None).start();
     wait_until("it explains", || successor.stderr().contains("an open transaction holds its offsets"));

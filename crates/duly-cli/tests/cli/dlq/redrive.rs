@@ -89,9 +89,6 @@ fn it_resumes_after_a_kill_and_stops_at_the_end_that_it_saw() {
 
 #[test]
 fn a_commit_that_has_yet_to_land_is_waited_for() {
-    const PRODUCE: Request = Request::Kafka(0);
-    const END_TXN: Request = Request::Kafka(26);
-    const OFFSET_FETCH: Request = Request::Kafka(9);
     let (orders, dlq, proxy) = (topic("orders", 1, ""), topic("dlq", 1, ""), Proxy::kafka(&brokers()));
     produce(&dlq, [letter(&orders, 0, "down")]);
     let start = |flags: &str| {
@@ -99,17 +96,16 @@ fn a_commit_that_has_yet_to_land_is_waited_for() {
         crate::support::duly(&proxy.address(), &words).start()
     };
     // An earlier transaction may hold only the offset that it starts at.
-    let (output, first) = (proxy.trap(PRODUCE, Side::Request), start(""));
+    let (output, first) = (proxy.trap(Request::PRODUCE, Side::Request), start(""));
     output.wait();
-    let commit = proxy.trap(END_TXN, Side::Request);
+    let commit = proxy.trap(Request::END_TXN, Side::Request);
     output.release();
     commit.wait();
     first.end(Signal::KILL);
 
-    let (answer, second) = (proxy.trap(OFFSET_FETCH, Side::Reply), start("--key k0"));
-    answer.wait();
+    let second = start("--key k0");
+    wait_until("it says why it waits", || second.stderr().contains("an open transaction holds its offsets"));
     commit.deliver();
-    answer.release();
     let log = second.wait().failure(0);
     assert_eq!(numbers(settled(&orders)), [0], "{log}");
     assert!(log.contains("nothing to send"), "{log}");

@@ -6,7 +6,6 @@ use duly::{Consumer, Counts, Error, ExactlyOnce, Kafka, Message, NewTopic, Produ
 use testbed::{Proxy, Request, Side, brokers, read_committed, unique, wait_until};
 
 pub(super) const KEYS: u32 = 10;
-const END_TXN: Request = Request::Kafka(26);
 
 pub(super) struct Scene {
     pub(super) group: String,
@@ -69,12 +68,12 @@ impl Scene {
         // Reading waits for the open transaction.
         self.committed();
 
-        let mut commit = proxy.trap(END_TXN, Side::Request);
+        let mut commit = proxy.trap(Request::END_TXN, Side::Request);
         self.feed(100..200).await;
         commit.wait();
         while status.counts().finished == finished {
             // That one had only the notes of a record that waits.
-            std::mem::replace(&mut commit, proxy.trap(END_TXN, Side::Request)).release();
+            std::mem::replace(&mut commit, proxy.trap(Request::END_TXN, Side::Request)).release();
             commit.wait();
         }
         drop((proxy, commit));
